@@ -92,9 +92,9 @@ func (q *query) search(ctx context.Context, t *tree) iter.Seq[found] {
 		if rg, err := exec.LookPath("rg"); err == nil && t.file == "" && !q.needles.rare {
 			files = q.ripgrep(ctx, rg, t.root, files, workers)
 		}
-		pool := sync.Pool{New: func() any { return new(buffers) }}
+		pool := sync.Pool{New: func() any { return new(block) }}
 		scan := func(batch []string) (results []found) {
-			buf := pool.Get().(*buffers)
+			buf := pool.Get().(*block)
 			defer pool.Put(buf)
 			lines := 0
 			for _, file := range batch {

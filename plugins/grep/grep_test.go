@@ -268,7 +268,7 @@ func FuzzNeedlesMissNoMatch(f *testing.F) {
 	f.Add(`(ab){0,2}\Qc|`, "c|")
 	f.Fuzz(func(t *testing.T, expr, text string) {
 		p, err := compile(expr, false, true)
-		if valid := toUTF8([]byte(text)); err == nil && len(valid) > 0 && p.re.Match(valid) && p.needles.in(valid, new([]byte))(0) == len(valid) {
+		if valid := toUTF8([]byte(text)); err == nil && len(valid) > 0 && p.re.Match(valid) && p.needles.in(valid)(0) == len(valid) {
 			t.Errorf("%q matches %q, which has none of %v", expr, text, p.needles)
 		}
 	})

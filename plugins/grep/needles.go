@@ -1,7 +1,6 @@
 package grep
 
 import (
-	"bytes"
 	"regexp/syntax"
 	"slices"
 	"strings"
@@ -20,24 +19,26 @@ const (
 // times faster than running the expression. With none, any line may match.
 type needles struct {
 	texts []string
-	fold  bool // look in text whose case is blurred
+	fold  bool
 	rare  bool
+	// verbatim needles are the same bytes in a file on disk, unless it is UTF-16 or UTF-32.
+	verbatim bool
+	finders  []finder
 }
 
 func needlesOf(re *syntax.Regexp) needles {
 	n := required(re)
+	all := strings.Join(n.texts, "")
 	n.rare = n.rarity() >= rareEnough
-	if !n.fold {
-		return n
+	n.verbatim = all != "" && !strings.ContainsFunc(all, func(r rune) bool { return r == '\n' || r >= utf8.RuneSelf })
+	for _, text := range n.texts {
+		n.finders = append(n.finders, finderOf(text, n.fold))
 	}
 	// Two ASCII letters have a third case, which is not one bit away.
 	for _, odd := range [][2]string{{"kK", "\u212a"}, {"sS", "\u017f"}} {
-		if strings.ContainsAny(strings.Join(n.texts, ""), odd[0]) {
-			n.texts = append(n.texts, odd[1])
+		if n.fold && strings.ContainsAny(all, odd[0]) {
+			n.finders = append(n.finders, finderOf(odd[1], false))
 		}
-	}
-	for i, text := range n.texts {
-		n.texts[i] = string(blurCase(nil, []byte(text)))
 	}
 	return n
 }
@@ -90,61 +91,25 @@ func (n needles) rarity() (least int) {
 	return least
 }
 
-func byteRarity(c byte) int {
-	const commonFirst = " et\trnaios\n,cludpfm0)(.gx/=:12\"hbvy_k3456789wASTRECNIOFDPqjzLBMXYUVGKHW"
-	if rank := strings.IndexByte(commonFirst, c); rank >= 0 {
-		return 24 + rank
-	}
-	return 24 + len(commonFirst)
+// missFrom reports whether no match can lie in text, even if that has yet to be
+// decoded from a legacy encoding or has CRLF.
+func (n needles) missFrom(text []byte) bool {
+	return n.verbatim && !slices.ContainsFunc(n.finders, func(find finder) bool { return find(text) < len(text) })
 }
 
 // in returns a function that gives the first place at or after from where a
-// match may lie, or len(text). Its argument must never fall. The text is copied
-// to *buf if its case has to change.
-func (n needles) in(text []byte, buf *[]byte) func(from int) int {
+// match may lie, or len(text). Its argument must never fall.
+func (n needles) in(text []byte) func(from int) int {
 	if n.texts == nil {
 		return func(from int) int { return from }
 	}
-	if n.fold {
-		*buf = blurCase(*buf, text)
-		text = *buf
-	}
-	next := slices.Repeat([]int{-1}, len(n.texts))
+	next := slices.Repeat([]int{-1}, len(n.finders))
 	return func(from int) int {
-		for i, needle := range n.texts {
+		for i, find := range n.finders {
 			if next[i] < from {
-				next[i] = from + index(text[from:], needle)
+				next[i] = from + find(text[from:])
 			}
 		}
 		return slices.Min(next)
 	}
-}
-
-// index is bytes.Index, but gives len(text) for no match and skips ahead by the
-// needle's rarest byte instead of its first. Where that byte turns out to be
-// common, as x is in a table of numbers, it tries another.
-func index(text []byte, needle string) int {
-	const misses, span = 8, 2 << 10
-	rare := 0
-	for i := range len(needle) {
-		if byteRarity(needle[i]) > byteRarity(needle[rare]) {
-			rare = i
-		}
-	}
-	for at, tries, since := 0, 1, 0; at+len(needle) <= len(text); at, tries = at+1, tries+1 {
-		if tries%misses == 0 {
-			if at-since < span {
-				rare = (rare + 1) % len(needle)
-			}
-			since = at
-		}
-		skip := bytes.IndexByte(text[at+rare:], needle[rare])
-		if at += skip; skip < 0 || at+len(needle) > len(text) {
-			break
-		}
-		if string(text[at:at+len(needle)]) == needle {
-			return at
-		}
-	}
-	return len(text)
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"syscall"
 )
 
@@ -39,13 +38,12 @@ type line struct {
 	match  bool
 }
 
-// buffers are reused from file to file.
-type buffers struct{ read, lower []byte }
+// block is reused from file to file.
+type block [blockBytes]byte
 
 // scanner searches one file, a block of whole lines at a time.
 type scanner struct {
 	*query
-	*buffers
 	found
 	number int    // of the last line passed
 	recent []line // the last lines passed, in case a match follows
@@ -53,20 +51,21 @@ type scanner struct {
 	held   int
 }
 
-func (q *query) scan(ctx context.Context, root, file string, buf *buffers) found {
-	s := scanner{query: q, buffers: buf, found: found{file: file}}
+func (q *query) scan(ctx context.Context, root, file string, buf *block) found {
+	s := scanner{query: q, found: found{file: file}}
 	f, err := openFile(root+file, syscall.O_NOFOLLOW)
 	if s.err = err; err == nil {
 		defer f.Close()
-		s.err = s.scanBlocks(ctx, f)
+		s.err = s.scanBlocks(ctx, f, buf[:0])
 	}
 	return s.found
 }
 
-func (s *scanner) scanBlocks(ctx context.Context, r io.Reader) error {
-	buf := slices.Grow(s.read[:0], blockBytes)
-	s.read = buf
+func (s *scanner) scanBlocks(ctx context.Context, r io.Reader, buf []byte) error {
 	buf, eof, err := fill(r, buf)
+	if eof && !mayBeWide(buf) && s.needles.missFrom(buf) {
+		return nil
+	}
 	if c, isText := charsetOf(buf, eof); !isText {
 		return errBinary
 	} else if c.Name != "" || c.HasBOM() {
@@ -100,6 +99,10 @@ func fill(r io.Reader, buf []byte) (_ []byte, eof bool, err error) {
 }
 
 func (s *scanner) scanBlock(ctx context.Context, text []byte, last bool) {
+	if s.before == 0 && s.owed == 0 && s.needles.missFrom(text) {
+		s.pass(text) // no line of it is shown, so none needs decoding
+		return
+	}
 	text = toUTF8(text)
 	if !s.keepCR && bytes.IndexByte(text, '\r') >= 0 {
 		text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
@@ -109,7 +112,7 @@ func (s *scanner) scanBlock(ctx context.Context, text []byte, last bool) {
 		matches = s.matchesAcrossLines
 	}
 	done := 0 // the start of the first line that has been neither passed nor taken
-	for start, end := range matches(ctx, text, s.needles.in(text, &s.lower)) {
+	for start, end := range matches(ctx, text, s.needles.in(text)) {
 		for done < max(end, min(start+1, len(text))) {
 			lineStart, lineEnd := lineAround(text, max(start, done))
 			s.pass(text[done:lineStart])

@@ -2,7 +2,6 @@ package grep
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"io"
 	"slices"
@@ -61,6 +60,11 @@ func charsetOf(start []byte, whole bool) (c charset.Charset, isText bool) {
 	return charset.Detect(start, whole)
 }
 
+// mayBeWide reports whether a file that starts so could be UTF-16 or UTF-32.
+func mayBeWide(start []byte) bool {
+	return len(start) > 0 && start[0] >= 0xfe || bytes.IndexByte(start[:min(len(start), sniffBytes)], 0) >= 0
+}
+
 // toUTF8 reads each byte that is not part of valid UTF-8 as Windows-1252.
 func toUTF8(text []byte) []byte {
 	if utf8.Valid(text) {
@@ -75,24 +79,6 @@ func toUTF8(text []byte) []byte {
 		valid, text = utf8.AppendRune(valid, r), text[size:]
 	}
 	return valid
-}
-
-// blurCase copies text to buf with the bit set that tells a from A. That confuses
-// other bytes too, which only costs a needle some false hits.
-func blurCase(buf, text []byte) []byte {
-	const bit, bits = 0x20, 0x2020202020202020
-	buf = slices.Grow(buf[:0], len(text))[:len(text)]
-	rest, order := buf, binary.LittleEndian
-	for ; len(text) >= 32 && len(rest) >= 32; text, rest = text[32:], rest[32:] {
-		order.PutUint64(rest, order.Uint64(text)|bits)
-		order.PutUint64(rest[8:], order.Uint64(text[8:])|bits)
-		order.PutUint64(rest[16:], order.Uint64(text[16:])|bits)
-		order.PutUint64(rest[24:], order.Uint64(text[24:])|bits)
-	}
-	for i, c := range text {
-		rest[i] = c | bit
-	}
-	return buf
 }
 
 // lineAround returns the bounds of the line that holds text[at], with its newline.
