@@ -55,7 +55,10 @@ func (b *bench) compare() error {
 	for _, in := range installs {
 		names = append(names, in.name)
 	}
-	heading(append(names, "toolloop / best other")...)
+	if len(installs) > 1 {
+		names = append(names, "toolloop / best other")
+	}
+	heading(names...)
 	line := func(title string, job int, figure func(figures) float64) {
 		cells, values := []any{title}, []float64{}
 		for _, in := range installs {
@@ -140,7 +143,7 @@ func (b *bench) grep() error {
 		return errors.New("the grep part needs " + ripgrep + " and GOROOT")
 	}
 	heading("Pattern", "ripgrep, ms", "Grep with ripgrep", "Grep without")
-	for _, pattern := range []string{"ErrUnexpectedEOF", `func [A-Z]\w*Context\(`, "(?i)deadline exceeded"} {
+	for _, pattern := range []string{"ErrUnexpectedEOF", `func [A-Z]\w*Context\(`, "(?i)deadline exceeded", "return .*[0-9]{19}"} {
 		search := call{"Grep", fmt.Sprintf(`{"pattern":%q,"output_mode":"count"}`, pattern)}
 		var times [3][]float64
 		for range b.rounds {

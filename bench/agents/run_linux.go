@@ -160,25 +160,6 @@ func (in *install) run(j job) (f figures, err error) {
 	return f, nil
 }
 
-// memory adds up the PSS of the other processes in our network namespace, in MiB,
-// and the part of it that is not mapped from files.
-func memory() (all, anonymous float64) {
-	ours, _ := os.Readlink("/proc/self/ns/net")
-	dirs, _ := filepath.Glob("/proc/[0-9]*")
-	for _, dir := range dirs {
-		if theirs, _ := os.Readlink(dir + "/ns/net"); theirs == ours && dir != fmt.Sprint("/proc/", os.Getpid()) {
-			rollup, _ := os.ReadFile(dir + "/smaps_rollup")
-			field := func(name string) (kb float64) {
-				_, after, _ := bytes.Cut(rollup, []byte("\n"+name+":"))
-				_, _ = fmt.Sscan(string(after), &kb)
-				return kb
-			}
-			all, anonymous = all+field("Pss")/1024, anonymous+field("Pss_Anon")/1024
-		}
-	}
-	return all, anonymous
-}
-
 // medians runs a job once to warm up, and then gives the median of each figure.
 func (in *install) medians(j job) (f figures, err error) {
 	runs := make([]figures, in.rounds+1)
