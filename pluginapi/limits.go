@@ -33,6 +33,9 @@ type Limits struct {
 // well as its content. The path is absolute, with symlinks resolved.
 func (l Limits) Excludes(path string) bool {
 	for _, glob := range l.Exclude {
+		if !strings.Contains(path, lastLiteral(glob)) {
+			continue // as dozens of globs do, for every call
+		}
 		for p := path; ; p = filepath.Dir(p) {
 			if doublestar.MatchUnvalidated(glob, p) {
 				return true
@@ -43,6 +46,15 @@ func (l Limits) Excludes(path string) bool {
 		}
 	}
 	return false
+}
+
+// lastLiteral returns a piece of a name that every match of glob holds.
+func lastLiteral(glob string) string {
+	if special := strings.IndexAny(glob, `[{\`); special >= 0 {
+		glob = glob[:special]
+	}
+	glob = strings.TrimRight(glob, "*?/")
+	return glob[strings.LastIndexAny(glob, "*?/")+1:]
 }
 
 // CheckHost says why the tool may not connect to a host, given without a port.

@@ -4,6 +4,9 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
+	"unicode/utf8"
+
+	"github.com/bmatcuk/doublestar/v4"
 )
 
 func TestExcludesCoversAllBelowAMatch(t *testing.T) {
@@ -51,4 +54,21 @@ func TestPrivateAddressNeedsItsHostToBeNamed(t *testing.T) {
 			t.Error(err)
 		}
 	}
+}
+
+func FuzzExcludesMissesNothingThatAGlobMatches(f *testing.F) {
+	for _, seed := range [][2]string{
+		{"/p/**/.env.*", "/p/a/.env.local"}, {"/p/secrets/**", "/p/secrets"}, {"/p/{a,b}/key", "/p/b/key"},
+		{"/p/[ab]?.pem", "/p/a1.pem"}, {`/p/a\*b/**`, "/p/a*b/c"}, {"/**/x", "/x"}, {"/p/a?c*", "/p/abc"}, {"/**", "/x"},
+	} {
+		f.Add(seed[0], seed[1])
+	}
+	f.Fuzz(func(t *testing.T, glob, path string) {
+		if len(glob) > 40 || !doublestar.ValidatePattern(glob) || !utf8.ValidString(glob+" "+path) {
+			return
+		}
+		if doublestar.MatchUnvalidated(glob, path) && !(Limits{Exclude: []string{glob}}).Excludes(path) {
+			t.Errorf("%q does not exclude %q", glob, path)
+		}
+	})
 }

@@ -58,34 +58,47 @@ type Log struct {
 func (l *Log) Append(e event.Event) error {
 	head := e.Head()
 	head.Seq = l.seq + 1
-	body, err := event.Marshal(e)
-	if err == nil {
-		err = l.store.transact(func(tx *txn) error {
-			if l.Fence != nil && !l.Fence.record(tx, e) {
-				return ErrFenced
-			}
-			l.describe(tx, e)
-			blobs := blobsOf(e)
-			for _, hash := range slices.Sorted(maps.Keys(blobs)) {
-				// The update changes nothing, but locks the row against a Remove of its last user.
-				tx.exec(`INSERT INTO blobs VALUES ($1, coalesce($2, `+l.store.either(`x''`, `''::bytea`)+`))
-					ON CONFLICT (sha256) DO UPDATE SET sha256 = $1 WHERE false`, hash, blobs[hash])
-				tx.exec(`INSERT INTO blob_uses VALUES ($1, $2) ON CONFLICT DO NOTHING`, l.ID, hash)
-			}
-			tx.exec(`INSERT INTO events VALUES ($1, $2, $3)`, l.ID, head.Seq, string(body))
-			return nil
-		})
-	}
-	if err != nil {
+	if err := l.insert(e); err != nil {
 		head.Seq = 0
-		return l.store.explain(err)
+		return err
 	}
 	l.seq++
 	return nil
 }
 
-// describe keeps the session's row up to date, so that a listing reads no events.
-func (l *Log) describe(tx *txn, e event.Event) {
+func (l *Log) insert(e event.Event) error {
+	body, err := event.Marshal(e)
+	if err != nil {
+		return l.store.explain(err)
+	}
+	const insert = `INSERT INTO events VALUES ($1, $2, $3)`
+	row, blobs, described := []any{l.ID, e.Head().Seq, string(body)}, blobsOf(e), l.describe(e)
+	if l.Fence == nil && len(blobs) == 0 && !described {
+		return l.store.change(insert, row...)
+	}
+	return l.store.explain(l.store.transact(func(tx *txn) error {
+		if l.Fence != nil && !l.Fence.record(tx, e) {
+			return ErrFenced
+		}
+		if described {
+			tx.exec(`INSERT INTO sessions VALUES ($1, $2, $2, $3, $4, $5, $6)
+				ON CONFLICT (id) DO UPDATE SET updated = $2, workdir = $3, model = $4, title = $5, system = $6`,
+				l.ID, e.Head().Time.UnixMilli(), l.Workdir, l.Model, l.Title, l.System)
+		}
+		for _, hash := range slices.Sorted(maps.Keys(blobs)) {
+			// The update changes nothing, but locks the row against a Remove of its last user.
+			tx.exec(`INSERT INTO blobs VALUES ($1, coalesce($2, `+l.store.either(`x''`, `''::bytea`)+`))
+				ON CONFLICT (sha256) DO UPDATE SET sha256 = $1 WHERE false`, hash, blobs[hash])
+			tx.exec(`INSERT INTO blob_uses VALUES ($1, $2) ON CONFLICT DO NOTHING`, l.ID, hash)
+		}
+		tx.exec(insert, row...)
+		return nil
+	}))
+}
+
+// describe takes from e what a listing shows, so that one reads no events, and
+// reports whether the session's row has to be written.
+func (l *Log) describe(e event.Event) bool {
 	switch e := e.(type) {
 	case *event.Session:
 		l.Model, l.Workdir = e.Model, e.Workdir
@@ -95,13 +108,9 @@ func (l *Log) describe(tx *txn, e event.Event) {
 		}
 	case *event.Result:
 	default:
-		if l.seq > 0 {
-			return
-		}
+		return l.seq == 0
 	}
-	tx.exec(`INSERT INTO sessions VALUES ($1, $2, $2, $3, $4, $5, $6)
-		ON CONFLICT (id) DO UPDATE SET updated = $2, workdir = $3, model = $4, title = $5, system = $6`,
-		l.ID, e.Head().Time.UnixMilli(), l.Workdir, l.Model, l.Title, l.System)
+	return true
 }
 
 // blobsOf returns the content that e refers to by hash.

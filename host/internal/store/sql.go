@@ -99,12 +99,31 @@ func (t *txn) row(query string, args ...any) func(into ...any) bool {
 
 // change runs one statement, and returns [ErrNotFound] if it changed no row.
 func (s *Store) change(query string, args ...any) error {
-	return s.explain(s.transact(func(tx *txn) error {
-		if tx.exec(query, args...) == 0 {
-			return ErrNotFound
+	result, err := s.exec(query, s.storable(args))
+	if err == nil {
+		if rows, _ := result.RowsAffected(); rows == 0 {
+			err = ErrNotFound
 		}
-		return nil
-	}))
+	}
+	return s.explain(err)
+}
+
+// exec keeps SQLite's statements, which take as long to prepare as to run.
+// PostgreSQL's driver keeps its own.
+func (s *Store) exec(query string, args []any) (_ sql.Result, err error) {
+	ctx, cancel := s.context()
+	defer cancel()
+	if s.path == "" {
+		return s.db.ExecContext(ctx, query, args...)
+	}
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.prepared[query] == nil {
+		if s.prepared[query], err = s.db.PrepareContext(ctx, query); err != nil {
+			return nil, err
+		}
+	}
+	return s.prepared[query].ExecContext(ctx, args...)
 }
 
 // collect returns a T for each row. fields says where in a T the columns go.

@@ -32,11 +32,13 @@ type Store struct {
 	path string
 	// writing spares this process's writers SQLite's way of waiting, which is to sleep.
 	writing sync.Mutex
+	// prepared is guarded by writing, and closes with db.
+	prepared map[string]*sql.Stmt
 }
 
 // Open opens the store in home, creating or upgrading it as needed.
 func Open(home string) (*Store, error) {
-	s := &Store{path: filepath.Join(home, "toolloop.db")}
+	s := &Store{path: filepath.Join(home, "toolloop.db"), prepared: map[string]*sql.Stmt{}}
 	if err := os.MkdirAll(home, 0o700); err != nil {
 		return nil, s.explain(err)
 	}
