@@ -12,13 +12,17 @@ const (
 	caseBit = 0x20
 	// longNeedle is the length from which sampling beats skipping to a rare byte.
 	longNeedle = 12
-	gramBits   = 12
+	// maxNeedle bounds the work at each byte of a text that is much like the needle.
+	maxNeedle = 32
+	gramBits  = 12
 )
 
 // A finder gives the first place in text that may hold its needle, or len(text).
 type finder func(text []byte) int
 
 func finderOf(needle string, fold bool) finder {
+	end := min(max(rarestOf(needle)+1, maxNeedle), len(needle))
+	needle = needle[max(end-maxNeedle, 0):end]
 	if fold || len(needle) >= longNeedle {
 		return newSampler(needle, fold).find
 	}
@@ -29,6 +33,7 @@ func finderOf(needle string, fold bool) finder {
 // stride is so short that a whole gram of any occurrence is among them.
 type sampler struct {
 	needle     []byte // with blur set
+	rarest     int
 	stride     int
 	blur, mask uint32
 	grams      [1 << gramBits]bool // of the needle, by hash
@@ -36,7 +41,7 @@ type sampler struct {
 
 func newSampler(needle string, fold bool) *sampler {
 	size := min((len(needle)+1)/2, 4)
-	s := &sampler{stride: len(needle) - size + 1, mask: 1<<(8*size) - 1}
+	s := &sampler{rarest: rarestOf(needle), stride: len(needle) - size + 1, mask: 1<<(8*size) - 1}
 	if fold {
 		s.blur = caseBit * 0x01010101
 	}
@@ -61,7 +66,7 @@ func (s *sampler) find(text []byte) int {
 			if at+len(s.needle) > len(text) {
 				return len(text)
 			}
-			if s.starts(text[at:]) {
+			if text[at+s.rarest]|byte(s.blur) == s.needle[s.rarest] && s.starts(text[at:]) {
 				return at
 			}
 		}
@@ -93,12 +98,7 @@ func (s *sampler) starts(text []byte) bool {
 // common, as x is in a table of numbers, it tries another.
 func skipper(needle string) finder {
 	const misses, span = 8, 2 << 10
-	rarest := 0
-	for i := range len(needle) {
-		if byteRarity(needle[i]) > byteRarity(needle[rarest]) {
-			rarest = i
-		}
-	}
+	rarest := rarestOf(needle)
 	return func(text []byte) int {
 		for at, rare, tries, since := 0, rarest, 1, 0; at+len(needle) <= len(text); at, tries = at+1, tries+1 {
 			if tries%misses == 0 {
@@ -117,6 +117,15 @@ func skipper(needle string) finder {
 		}
 		return len(text)
 	}
+}
+
+func rarestOf(needle string) (at int) {
+	for i := range len(needle) {
+		if byteRarity(needle[i]) > byteRarity(needle[at]) {
+			at = i
+		}
+	}
+	return at
 }
 
 func byteRarity(c byte) int {

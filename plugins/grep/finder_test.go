@@ -31,6 +31,21 @@ func TestAFinderStopsAtTheFirstOccurrence(t *testing.T) {
 	})
 }
 
+func TestALongLiteralIsFoundByAPartOfIt(t *testing.T) {
+	zeros := strings.Repeat("0", 3*maxNeedle)
+	for _, literal := range []string{"Z" + zeros, zeros + "Z", zeros + "Z" + zeros} {
+		p := newProject(t, files{"f": zeros + "\n" + literal[1:] + "\n" + literal[:len(literal)-1] + "\n" + literal})
+		p.want("Grep", args{"pattern": literal}, "f:4:"+literal)
+	}
+}
+
+func TestANamedBinaryFileGetsItsNoteWhateverThePattern(t *testing.T) {
+	p := newProject(t, files{"f": strings.Repeat("\x01\x02\x80", 40) + "here"})
+	for _, pattern := range []string{"here", "absent"} {
+		p.wantPart("Grep", args{"pattern": pattern, "path": "f"}, "binary file")
+	}
+}
+
 func TestTextIsFoundWhereItsBytesOnDiskDiffer(t *testing.T) {
 	p := newProject(t, files{
 		"crlf":   "one\r\ntwo\r\n",

@@ -31,6 +31,9 @@ func grep(ctx context.Context, in grepInput) (pluginapi.Result, error) {
 	if err != nil {
 		return pluginapi.Result{}, err
 	}
+	if t.file != "" {
+		q.needles.verbatim = false // no short cut, so that a binary file gets its note
+	}
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
 

@@ -21,7 +21,7 @@ type needles struct {
 	texts []string
 	fold  bool
 	rare  bool
-	// verbatim needles are the same bytes in a file on disk, unless it is UTF-16 or UTF-32.
+	// verbatim needles are ASCII within a line, which only UTF-16 and UTF-32 store otherwise.
 	verbatim bool
 	finders  []finder
 }
