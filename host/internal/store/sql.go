@@ -98,32 +98,37 @@ func (t *txn) row(query string, args ...any) func(into ...any) bool {
 }
 
 // change runs one statement, and returns [ErrNotFound] if it changed no row.
-func (s *Store) change(query string, args ...any) error {
-	result, err := s.exec(query, s.storable(args))
-	if err == nil {
-		if rows, _ := result.RowsAffected(); rows == 0 {
-			err = ErrNotFound
-		}
+func (s *Store) change(query string, args ...any) (err error) {
+	var rows int64
+	if s.path != "" {
+		rows, err = s.execPrepared(query, args)
+	} else {
+		// Outside a transaction, a statement could still commit after we timed out.
+		err = s.transact(func(tx *txn) error {
+			rows = tx.exec(query, args...)
+			return nil
+		})
+	}
+	if err == nil && rows == 0 {
+		err = ErrNotFound
 	}
 	return s.explain(err)
 }
 
-// exec keeps SQLite's statements, which take as long to prepare as to run.
-// PostgreSQL's driver keeps its own.
-func (s *Store) exec(query string, args []any) (_ sql.Result, err error) {
-	ctx, cancel := s.context()
-	defer cancel()
-	if s.path == "" {
-		return s.db.ExecContext(ctx, query, args...)
-	}
+// execPrepared keeps SQLite's statements, which are slow to prepare.
+func (s *Store) execPrepared(query string, args []any) (rows int64, err error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	if s.prepared[query] == nil {
-		if s.prepared[query], err = s.db.PrepareContext(ctx, query); err != nil {
-			return nil, err
+		if s.prepared[query], err = s.db.Prepare(query); err != nil {
+			return 0, err
 		}
 	}
-	return s.prepared[query].ExecContext(ctx, args...)
+	result, err := s.prepared[query].Exec(args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
 }
 
 // collect returns a T for each row. fields says where in a T the columns go.

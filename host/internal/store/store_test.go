@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -122,11 +123,15 @@ func TestFullStoreSaysSoAndLosesNothing(t *testing.T) {
 	must(t, err)
 	must(t, log.Append(&event.User{Text: "first"}))
 	expect(t, s, "PRAGMA max_page_count = 40", "40")
-	if err := log.Append(&event.User{Text: strings.Repeat("x", 1<<20)}); err == nil || !strings.Contains(err.Error(), "is the disk full?") {
-		t.Errorf("got %v", err)
+	huge := strings.Repeat("x", 1<<20)
+	for _, e := range []event.Event{&event.User{Text: huge}, &event.Assistant{Text: huge}} {
+		if err := log.Append(e); err == nil || !strings.Contains(err.Error(), "is the disk full?") {
+			t.Errorf("got %v", err)
+		}
 	}
 	must(t, log.Append(&event.User{Text: "second"}))
-	expect(t, s, "SELECT group_concat(seq) FROM events", "1,2")
+	must(t, log.Append(&event.Assistant{Text: "third"}))
+	expect(t, s, "SELECT group_concat(seq) FROM events", "1,2,3")
 }
 
 func TestManyCanCreateAndWriteOneStoreAtOnce(t *testing.T) {
@@ -141,14 +146,14 @@ func TestManyCanCreateAndWriteOneStoreAtOnce(t *testing.T) {
 			defer s.Close()
 			log, err := s.Create(Session{ID: NewID()})
 			for i := 0; i < 10 && err == nil; i++ {
-				err = log.Append(&event.User{Text: "hello"})
+				err = errors.Join(log.Append(&event.User{Text: "hello"}), log.Append(&event.Assistant{Text: "hi"}))
 			}
 			return err
 		})
 	}
 	must(t, group.Wait())
 	s := open(t, home)
-	expect(t, s, "SELECT count(*) FROM events", "160")
+	expect(t, s, "SELECT count(*) FROM events", "320")
 	expect(t, s, "PRAGMA integrity_check", "ok")
 	expect(t, s, "PRAGMA journal_mode", "wal")
 }
