@@ -34,7 +34,7 @@ type Limits struct {
 func (l Limits) Excludes(path string) bool {
 	for _, glob := range l.Exclude {
 		if !strings.Contains(path, lastLiteral(glob)) {
-			continue // as dozens of globs do, for every call
+			continue // a cheap test first, since a call has dozens of globs
 		}
 		for p := path; ; p = filepath.Dir(p) {
 			if doublestar.MatchUnvalidated(glob, p) {

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"log"
 	"os"
 	"slices"
 	"strconv"
@@ -19,7 +20,7 @@ func memory() (all, anonymous float64) {
 	for _, entry := range entries {
 		dir := "/proc/" + entry.Name()
 		pid, err := strconv.Atoi(entry.Name())
-		if theirs, _ := os.Readlink(dir + "/ns/net"); err != nil || theirs != ours || slices.ContainsFunc(seen, sharesMemoryWith(pid)) {
+		if theirs, _ := os.Readlink(dir + "/ns/net"); err != nil || theirs != ours || pid == seen[0] || slices.ContainsFunc(seen, sharesMemoryWith(pid)) {
 			continue
 		}
 		seen = append(seen, pid)
@@ -40,6 +41,9 @@ func sharesMemoryWith(pid int) func(int) bool {
 	const compareMemory = 1 // KCMP_VM
 	return func(other int) bool {
 		order, _, errno := unix.Syscall(unix.SYS_KCMP, uintptr(pid), uintptr(other), compareMemory)
-		return pid == other || errno == 0 && order == 0
+		if errno == unix.ENOSYS {
+			log.Fatal("measuring memory needs a kernel with kcmp")
+		}
+		return errno == 0 && order == 0
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"syscall"
 )
 
@@ -76,13 +77,15 @@ func usersBashEnv() string {
 	return fmt.Sprintf("BASH_ENV=%s\nif [ -r %[2]s ]; then . %[2]s; fi\n", quote(value), quote(os.ExpandEnv(value)))
 }
 
-var mayLoseExitTrap = regexp.MustCompile(`\b(trap|exec|eval|source)\b|(^|[\n;&|{])\s*\.\s`)
+var mayLoseExitTrap = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\b(trap|exec|eval|source)\b|(^|[\n;&|{])\s*\.\s`)
+})
 
 // onChange returns a trap that records each change of directory as it happens,
 // for a command that may replace the EXIT trap or the shell itself. Other
 // commands go without, since a DEBUG trap slows the shell's own loops.
 func onChange(command, record string) string {
-	if !mayLoseExitTrap.MatchString(command) {
+	if !mayLoseExitTrap().MatchString(command) {
 		return ""
 	}
 	// An array is never exported, and its second element restores $_.
