@@ -13,7 +13,7 @@ import (
 	"github.com/toolloop/toolloop/host/internal/loop"
 )
 
-const verifyTimeout = 10 * time.Minute
+const commandTimeout = 10 * time.Minute
 
 var fenced = lazy.Regexp("(?s)```(?:json)?\\s*\n(.*)\n\\s*```")
 
@@ -57,10 +57,14 @@ func (r *run) demands() (texts []string) {
 	return texts
 }
 
-// runVerify needs no permission, as the command is the user's own.
+// runCommand needs no permission, as the command is the user's own.
+func (r *run) runCommand(ctx context.Context, d *dispatch.Dispatcher, id, command string) *event.ToolResult {
+	input, _ := json.Marshal(map[string]any{"command": command, "timeout": commandTimeout.Milliseconds()})
+	return d.RunOwn(ctx, r.bash, event.ToolCall{ID: id, Name: r.bash.Name, Input: input})
+}
+
 func (r *run) runVerify(ctx context.Context, d *dispatch.Dispatcher) (objection string) {
-	input, _ := json.Marshal(map[string]any{"command": r.options.Verify, "timeout": verifyTimeout.Milliseconds()})
-	result := d.RunOwn(ctx, r.bash, event.ToolCall{ID: "verify", Name: r.bash.Name, Input: input})
+	result := r.runCommand(ctx, d, "verify", r.options.Verify)
 	r.emit(&event.Verify{Command: r.options.Verify, Passed: !result.IsError, Output: result.Output, DurationMS: result.DurationMS})
 	if !result.IsError {
 		return ""

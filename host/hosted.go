@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/toolloop/toolloop/host/event"
-	"github.com/toolloop/toolloop/host/internal/cost"
 	"github.com/toolloop/toolloop/host/internal/setup"
 	"github.com/toolloop/toolloop/host/internal/store"
 )
@@ -34,11 +33,10 @@ func (r *run) pickUp(main *conversation) (begun bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	spent := cost.Nothing()
 	for _, charge := range charges {
 		r.meter.Count(charge)
-		spent = cost.Add(spent, charge.Spend)
 	}
+	spent, _ := r.meter.Totals()
 	r.models.Rebudget(spent)
 
 	var last event.Event

@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
@@ -112,8 +111,7 @@ func (s *Session) Shell(ctx context.Context, command string) iter.Seq2[event.Eve
 			stamp(e, s.masker)
 			r.show(e)
 		})
-		input, _ := json.Marshal(map[string]any{"command": command, "timeout": verifyTimeout.Milliseconds()})
-		result := d.RunOwn(ctx, s.bash, event.ToolCall{ID: "shell", Name: s.bash.Name, Input: input})
+		result := r.runCommand(ctx, d, "shell", command)
 		s.notes = append(s.notes, fmt.Sprintf("Before that message, the user ran a command:\n$ %s\n%s", command, result.Output))
 		d.Emit(result)
 		return nil

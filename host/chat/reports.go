@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/toolloop/toolloop/host/event"
+	"github.com/toolloop/toolloop/host/internal/cost"
 	"github.com/toolloop/toolloop/host/internal/display"
 )
 
@@ -112,13 +113,7 @@ type tally map[string]event.Spend
 func (t tally) add(more tally) {
 	for model, s := range more {
 		if old, ok := t[model]; ok {
-			u := old.Usage
-			s.Usage = event.Usage{Input: s.Usage.Input + u.Input, CacheRead: s.Usage.CacheRead + u.CacheRead, CacheWrite: s.Usage.CacheWrite + u.CacheWrite, Output: s.Usage.Output + u.Output}
-			if s.Estimated = s.Estimated || old.Estimated; s.CostUSD == nil || old.CostUSD == nil {
-				s.CostUSD = nil
-			} else {
-				s.CostUSD = new(*s.CostUSD + *old.CostUSD)
-			}
+			s = cost.Add(old, s)
 		}
 		t[model] = s
 	}

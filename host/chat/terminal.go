@@ -15,6 +15,7 @@ import (
 
 	"github.com/toolloop/toolloop/host"
 	"github.com/toolloop/toolloop/host/event"
+	"github.com/toolloop/toolloop/host/internal/route"
 )
 
 const frameTime = 80 * time.Millisecond
@@ -225,7 +226,7 @@ func (t *terminal) open(ctx context.Context) finished {
 	if err == nil {
 		err = t.chat.begin(ctx)
 	}
-	if err != nil && strings.HasPrefix(err.Error(), "no model is set up") {
+	if errors.Is(err, route.ErrNoModel) {
 		t.chat.say("Welcome. So far %s\n\nThen start the chat again, or name a model with /model.", err)
 		return finished{}
 	}

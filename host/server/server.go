@@ -20,7 +20,6 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/toolloop/toolloop/host/internal/frontend"
-	"github.com/toolloop/toolloop/host/internal/sandbox"
 	"github.com/toolloop/toolloop/host/internal/store"
 	"github.com/toolloop/toolloop/host/server/internal/api"
 	"github.com/toolloop/toolloop/host/server/internal/cluster"
@@ -34,7 +33,6 @@ const lastWords = 3 * time.Second
 // Main runs the command with the given arguments, the first being its own name,
 // and returns its exit code.
 func Main(args []string) int {
-	sandbox.HideSelf()
 	return frontend.MainDraining(&cli.Command{
 		Name: "toolloop serve", Usage: "serve the agent as an HTTP API", Version: pluginapi.Version(), Action: serve,
 		Flags: append(frontend.PlaceFlags(),

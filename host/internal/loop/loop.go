@@ -252,8 +252,4 @@ func (l *Loop) Hold(keep string, texts ...string) {
 }
 
 // Tell gives the model messages from toolloop itself.
-func (l *Loop) Tell(texts ...string) {
-	for _, text := range texts {
-		l.Emit(&event.User{Text: text, Auto: true})
-	}
-}
+func (l *Loop) Tell(texts ...string) { l.Hold("", texts...) }

@@ -37,6 +37,9 @@ const (
 	connectTimeout = 10 * time.Second
 )
 
+// ErrNoModel means that no model was named, and none can be found.
+var ErrNoModel = errors.New("no model is set up")
+
 // Models turns the names in a configuration into models. All the routers of a
 // session share them, and so share what is learnt of them, and the budget.
 type Models struct {
@@ -87,11 +90,11 @@ func (ms *Models) Default(ctx context.Context) (string, error) {
 			variables = append(variables, endpoint.KeyVars[0])
 		}
 	}
-	return "", errors.New(`no model is set up. To get one:
-  - set a provider's key: ` + strings.Join(variables, ", ") + `
+	return "", fmt.Errorf(`%w. To get one:
+  - set a provider's key: %s
   - or start Ollama or llama.cpp's llama-server, with a model that can call tools
   - or run "toolloop init --user", and set model and a provider in that file
-  - or try toolloop with no model: -m script/FILE`)
+  - or try toolloop with no model: -m script/FILE`, ErrNoModel, strings.Join(variables, ", "))
 }
 
 // open returns the model that an alias or a provider/model names.

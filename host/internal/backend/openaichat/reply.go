@@ -121,9 +121,9 @@ func (d *decoder) take(ctx context.Context, data []byte, whole bool) error {
 	return nil
 }
 
-// count keeps the latest figures: they are totals, however often they come.
 func (d *decoder) Counted() event.Usage { return d.usage.tokens() }
 
+// count keeps the latest figures: they are totals, however often they come.
 func (d *decoder) count(u *usage) {
 	if u != nil && u.tokens() != (event.Usage{}) {
 		d.usage = *u
